@@ -1,0 +1,1 @@
+"""The stack's code that runs in the Airflow containers. Only `internals` touches Airflow's private API."""

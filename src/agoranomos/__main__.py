@@ -1,0 +1,3 @@
+from agoranomos.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Get the base images, and build the Airflow image on top of them."""
