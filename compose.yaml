@@ -50,7 +50,9 @@ x-airflow: &airflow
     <<: [*settings, *secrets]
   extra_hosts: ["host.docker.internal:host-gateway"]
   volumes: [*dags, *plugins, *config, *data, *logs, *disk-tmp]
-  tmpfs: ["/run/agoranomos:uid=${AIRFLOW_UID:-50000},gid=0,mode=0700,size=8m"]
+  tmpfs:
+    - /run/agoranomos:uid=${AIRFLOW_UID:-50000},gid=0,mode=0700,size=8m
+    - /opt/airflow/plugins/agoranomos_airflow:ro  # hides our package, which is in the image, from the plugin loader
   depends_on:
     postgres: {condition: service_started}
     airflow-init: {condition: service_completed_successfully}

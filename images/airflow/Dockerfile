@@ -27,23 +27,19 @@ COPY requirements.txt /build/
 RUN bash /build/install-packages extra
 
 FROM system
+ENV AIRFLOW_CONFIG=/run/agoranomos/airflow.cfg HOME=/tmp/home PYTHONUNBUFFERED=1
+ENTRYPOINT ["python", "-m", "agoranomos_airflow.entrypoint"]
 RUN rm -rf /home/airflow/.local
 # Owned by root: task code cannot change the installed packages.
 COPY --from=packages --chown=0:0 /home/airflow/.local /home/airflow/.local
-COPY uv.toml /etc/uv/uv.toml
-COPY airflow.cfg /etc/agoranomos/
-COPY agoranomos_airflow /home/airflow/.local/lib/python3.13/site-packages/agoranomos_airflow
-# A new volume takes the mode of its mount point. The services run under the uid of the folder's
-# owner, in group 0, and programs such as ssh want that uid to have a name.
-ARG AIRFLOW_UID=50000
-RUN chmod -R go-w /home/airflow/.local/lib/python3.13/site-packages/agoranomos_airflow \
- && python -m compileall -q /home/airflow/.local/lib/python3.13/site-packages/agoranomos_airflow \
+# Our code and configuration. The services run under the uid of the folder's owner, in group 0, and
+# programs such as ssh want that uid to have a name. A new volume takes the mode of its mount point.
+COPY root/ /
+RUN uid=$(cat /etc/agoranomos/uid) \
+ && sed -i -e "/^airflow:/d" -e "/^[^:]*:[^:]*:$uid:/d" /etc/passwd \
+ && echo "airflow:x:$uid:0::/tmp/home:/bin/bash" >> /etc/passwd \
  && install -d -o 50000 -g 0 -m 2775 /opt/airflow/{config,dags,data,logs,plugins} \
- && sed -i -e "/^airflow:/d" -e "/^[^:]*:[^:]*:${AIRFLOW_UID}:/d" /etc/passwd \
- && echo "airflow:x:${AIRFLOW_UID}:0::/tmp/home:/bin/bash" >> /etc/passwd \
- && AIRFLOW_HOME=/tmp/airflow python -m agoranomos_airflow.image_check \
+ && python -m compileall -q "$VIRTUAL_ENV"/lib/python3.13/site-packages/agoranomos_airflow \
+ && AIRFLOW_HOME=/tmp/airflow AIRFLOW_CONFIG=/etc/agoranomos/airflow.cfg python -m agoranomos_airflow.image_check \
  && find /tmp -mindepth 1 -delete
-USER ${AIRFLOW_UID}:0
-ENV AIRFLOW_CONFIG=/run/agoranomos/airflow.cfg HOME=/tmp/home PYTHONUNBUFFERED=1
-ENTRYPOINT ["python", "-m", "agoranomos_airflow.entrypoint"]
-CMD []
+USER 50000:0

@@ -64,7 +64,7 @@ class Compose:
             if service.get("scale", service.get("deploy", {}).get("replicas", 1))
         ]
 
-    def outdated_containers(self, services: list[str]) -> set[str]:
+    def outdated_containers(self) -> set[str]:
         """The containers that `up` would replace. Compose alone knows how it hashes a configuration."""
-        plan = self.capture("--dry-run", "up", "--detach", "--no-deps", *services)
+        plan = self.capture("--dry-run", "up", "--no-start")
         return set(re.findall(r"Container (\S+)\s+Recreate\s*$", plan.stdout + plan.stderr, re.MULTILINE))

@@ -17,7 +17,7 @@ _UNQUOTED = re.compile(r"[^\n]*")
 _LINE_END = re.compile(r"[^\S\n]*(?:#[^\r\n]*)?\r?(?:\n|\Z)")
 _ESCAPES = dict(zip('abfnrtv"\\', '\a\b\f\n\r\t\v"\\', strict=True)) | {"$": "$$"}
 _REFERENCE = re.compile(r"\$(?:(\$)|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?:(:?-)([^${}]*))?\}|(\{))", re.ASCII)
-_PLAIN = re.compile(r"[\w.,:/=@+-]*", re.ASCII)
+_PLAIN = re.compile(r"[\w.,:/=@+-]+", re.ASCII)
 
 
 @dataclass(frozen=True)

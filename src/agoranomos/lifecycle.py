@@ -35,7 +35,7 @@ class Stack:
         services = self.compose.services()
         lasting = [service.name for service in services if not service.runs_once]
         containers = self.containers()
-        outdated = self.compose.outdated_containers([each.name for each in services]) if containers else set()
+        outdated = self.compose.outdated_containers() if containers else set()
         obsolete = [
             each
             for each in containers
@@ -56,8 +56,7 @@ class Stack:
             self._compose(f"Stopping what is unhealthy: {', '.join(stuck)}", "stop", *stuck)
         self._compose("Starting Postgres", "up", "--detach", "postgres")
         self.run_setup(accept_new_key)
-        others = [service.name for service in services if service.name != SETUP]
-        self._compose("Starting the services", "up", "--detach", "--no-deps", "--remove-orphans", *others)
+        self._compose("Starting the services", "up", "--detach", "--remove-orphans")
         self._await_health(lasting)
         return True
 
@@ -73,9 +72,7 @@ class Stack:
                         output.warn(line.removeprefix("NOTICE: "))
             before = {each.id: each.restarts for each in self.containers()}
             # A new container, so that its log holds this run alone.
-            self.compose.capture("up", "--detach", "--no-deps", "--force-recreate", SETUP).require(
-                f"{SETUP} did not start."
-            )
+            self.compose.capture("up", "--detach", "--force-recreate", SETUP).require(f"{SETUP} did not start.")
             while True:
                 found = {each.service: each for each in self.containers()}
                 if _has_failed(found["postgres"], before):

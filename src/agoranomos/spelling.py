@@ -75,6 +75,6 @@ def review_airflow_env_name(name: str, options: Collection[str], renamed: Mappin
     if meant:
         # A section of the user's own may reuse a common name such as `timeout`.
         sections = {known.partition("__")[0] for known in (*options, *renamed)}
-        if nearest(option.partition("__")[0], sections, 0.75):
+        if "__" not in option or nearest(option.partition("__")[0], sections, 0.75):
             return Remark(f"{name} is not an option of Airflow. Did you mean {PREFIX}{meant}?", fatal=True)
     return Remark(f"{name} is not an option of Airflow or of an installed provider.", fatal=False)

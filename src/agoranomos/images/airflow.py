@@ -14,6 +14,8 @@ from agoranomos.errors import Problem
 from agoranomos.images import bases, build
 from agoranomos.installation import Installation
 
+SITE_PACKAGES = "home/airflow/.local/lib/python3.13/site-packages"
+
 _DEBIAN_PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]+(:[a-z0-9]+)?(=[\w.+~:*-]+)?")
 
 
@@ -57,7 +59,8 @@ def _sources(install: Installation) -> build.Files:
     home = install.home
     return {
         **build.read_folder(home / "images/airflow"),
-        **build.read_folder(home / "plugins/agoranomos_airflow", under="agoranomos_airflow"),
+        **build.read_folder(home / "plugins/agoranomos_airflow", under=f"root/{SITE_PACKAGES}/agoranomos_airflow"),
+        "root/etc/agoranomos/uid": install["AIRFLOW_UID"].encode(),
         "requirements.txt": _lines(userfiles.read_text(home / "requirements.txt").splitlines()),
         "apt-packages.txt": _lines(system_packages(userfiles.read_text(home / "apt-packages.txt"))),
     }
@@ -76,7 +79,7 @@ def _host_network() -> build.Files:
     return {
         "host-ca.crt": network.ca_bundle(),
         "index.env": _lines([f"{variable}={shlex.quote(value)}" for variable, value in index.items()]),
-        "uv.toml": index_for_tasks(index).encode(),
+        "root/etc/uv/uv.toml": index_for_tasks(index).encode(),
     }
 
 
@@ -93,8 +96,8 @@ class Recipe:
         self._name = name(install.project)
         base_name = bases.base_names(install)["airflow"]
         base = engine.image(base_name)
-        self._arguments = {"BASE_IMAGE": base_name, "AIRFLOW_UID": install["AIRFLOW_UID"]}
-        self._inputs = build.fingerprint(self._files, base.id if base else "", install["AIRFLOW_UID"])
+        self._arguments = {"BASE_IMAGE": base_name}
+        self._inputs = build.fingerprint(self._files, base.id if base else "")
 
     def existing(self) -> str | None:
         own = self._engine.image(self._name)

@@ -1,0 +1,1 @@
+"""Helpers of the stack tests, the drills and the benchmark."""
