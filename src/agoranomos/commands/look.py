@@ -1,6 +1,5 @@
 """Commands that report."""
 
-import sys
 from typing import Annotated
 
 import typer
@@ -31,8 +30,7 @@ def logs(
     """Print the services' logs. A task's log is in the UI."""
     compose = open_stack().compose
     names = [service_named(compose, name) for name in services or ()]
-    colour = "auto" if sys.stdout.isatty() else "never"
-    compose.become("--ansi", colour, "logs", "--tail", str(tail), *(["--follow"] if follow else []), *names)
+    compose.become("logs", "--tail", str(tail), *(["--follow"] if follow else []), *names)
 
 
 def credentials(
