@@ -67,7 +67,9 @@ services:
       valkey: {condition: service_started}
 
   airflow-api-server:
-    environment: *celery
+    environment:
+      <<: *celery
+      TASK_CONTAINER_MEMORY: ${AIRFLOW_WORKER_MEMORY:-3g}
   airflow-dag-processor:
     environment: *celery
   airflow-triggerer:

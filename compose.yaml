@@ -23,6 +23,7 @@ x-settings: &settings
   AIRFLOW__CORE__DEFAULT_TASK_RETRIES: ${AIRFLOW_TASK_RETRIES:-0}
   AIRFLOW__CORE__DEFAULT_TIMEZONE: ${AIRFLOW_TIMEZONE:-UTC}
   TZ: ${AIRFLOW_TIMEZONE:-UTC}
+  MEMORY_PROTECTION: ${MEMORY_PROTECTION:-on}
 
 # The entrypoint moves these into Airflow's configuration and out of the environment.
 x-secrets: &secrets
@@ -105,6 +106,9 @@ services:
   airflow-api-server:
     <<: *airflow
     command: [api-server]
+    environment:
+      <<: [*settings, *secrets]
+      TASK_CONTAINER_MEMORY: ${AIRFLOW_SCHEDULER_MEMORY:-3g}  # for the Memory page
     ports: ["127.0.0.1:${AIRFLOW_PORT:-8080}:8080"]
     volumes: [*dags, *plugins, *config, *logs, *small-tmp]
     mem_limit: ${AIRFLOW_API_SERVER_MEMORY:-768m}

@@ -34,10 +34,12 @@ RUN rm -rf /home/airflow/.local
 COPY --from=packages --chown=0:0 /home/airflow/.local /home/airflow/.local
 # Our code and configuration. The services run under the uid of the folder's owner, in group 0, and
 # programs such as ssh want that uid to have a name. A new volume takes the mode of its mount point.
+# uv makes a task's virtualenv only from a `python` that is outside any virtualenv.
 COPY root/ /
 RUN uid=$(cat /etc/agoranomos/uid) \
  && sed -i -e "/^airflow:/d" -e "/^[^:]*:[^:]*:$uid:/d" /etc/passwd \
  && echo "airflow:x:$uid:0::/tmp/home:/bin/bash" >> /etc/passwd \
+ && ln -sf "$(readlink -f "$VIRTUAL_ENV/bin/python")" /usr/local/bin/python \
  && install -d -o 50000 -g 0 -m 2775 /opt/airflow/{config,dags,data,logs,plugins} \
  && python -m compileall -q "$VIRTUAL_ENV"/lib/python3.13/site-packages/agoranomos_airflow \
  && AIRFLOW_HOME=/tmp/airflow AIRFLOW_CONFIG=/etc/agoranomos/airflow.cfg python -m agoranomos_airflow.image_check \

@@ -60,7 +60,7 @@ def main(command: list[str]) -> None:
     else:
         environment = {name: value for name, value in environment.items() if name not in SECRETS}
         if command and command[0] in SERVICES:
-            command = [sys.executable, "-m", "agoranomos_airflow.service", *command]
+            command = [sys.executable, "-m", "agoranomos_airflow.keeper", *command]
 
     # Docker hands its client's proxy settings to every container. Calls within the stack go direct.
     exempt = environment.get("no_proxy") or environment.get("NO_PROXY")

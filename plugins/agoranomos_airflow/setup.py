@@ -11,6 +11,7 @@ from psycopg import Connection
 
 from agoranomos_airflow import postgres
 from agoranomos_airflow.internals import metadata
+from agoranomos_airflow.memory import history
 from agoranomos_airflow.paths import IMAGE_FACTS
 
 CLI_USERNAME = "agoranomos"
@@ -81,6 +82,7 @@ def main() -> None:
         postgres.ensure_private_database(superuser, "warehouse")
         with postgres.connect_as_airflow() as database:
             applied = postgres.Applied(database)
+            history.prepare(database)
             new_key = not applied.has("fernet", keys)
             if new_key:
                 check_key(database, keys, accept_new="--accept-new-key" in sys.argv)

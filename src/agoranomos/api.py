@@ -70,6 +70,43 @@ class BrokenFile:
         return (self.error.strip().splitlines() or [""])[-1]
 
 
+@dataclass(frozen=True)
+class TaskMemory:
+    dag_id: str
+    task_id: str
+    runs: int
+    last_peak: int
+    largest_peak: int
+    declared: int | None
+    ceiling: int
+    share: float
+    growth_per_run: int | None
+    runs_left: int | None
+    kills: int
+    recent_kills: int
+    at_risk: bool
+
+    @property
+    def label(self) -> str:
+        return f"{self.dag_id}.{self.task_id}"
+
+
+@dataclass(frozen=True)
+class MemoryWait:
+    dag_id: str
+    task_id: str
+    need: int
+    free: int
+
+
+@dataclass(frozen=True)
+class MemoryFigures:
+    limit: int
+    room: int
+    tasks: list[TaskMemory]
+    waiting: list[MemoryWait]
+
+
 def _path(*parts: str | int) -> str:
     return "/api/v2/" + "/".join(quote(str(part), safe="~") for part in parts)
 
@@ -170,6 +207,14 @@ class Api:
     def broken_files(self) -> list[BrokenFile]:
         errors = self._all(_path("importErrors"), "import_errors")
         return [BrokenFile(error["filename"], error["stack_trace"]) for error in errors]
+
+    def memory(self) -> MemoryFigures:
+        reply = self._call("GET", "/agoranomos/memory.json")
+        tasks = [TaskMemory(**task) for task in reply["tasks"]]
+        return MemoryFigures(reply["limit"], reply["room"], tasks, [MemoryWait(**wait) for wait in reply["waiting"]])
+
+    def memory_waits(self) -> list[MemoryWait]:
+        return [MemoryWait(**wait) for wait in self._call("GET", "/agoranomos/memory-waits.json")]
 
     def dag_ids(self) -> list[str]:
         return [dag["dag_id"] for dag in self._all(_path("dags"), "dags")]

@@ -3,7 +3,7 @@
 import time
 from datetime import datetime, timezone
 
-from agoranomos import output
+from agoranomos import memory, output
 from agoranomos.api import Api, Dag, Refused, Run, Task, Unreachable
 from agoranomos.errors import Problem, nearest
 
@@ -115,6 +115,10 @@ def follow(api: Api, run: Run) -> tuple[Run, list[Task]]:
                 return run, tasks
             if time.monotonic() - checked > 5:
                 _require_progress_is_possible(api, run)
+                for wait in api.memory_waits():
+                    if wait.dag_id == run.dag_id and (wait.task_id, "memory", 0) not in shown:
+                        shown.add((wait.task_id, "memory", 0))
+                        output.note(f"  {memory.describe_wait(wait)}", "yellow")
                 checked = time.monotonic()
             reached = time.monotonic()
         except Unreachable:

@@ -77,6 +77,7 @@ SETTINGS: Mapping[str, Setting] = {
     "AIRFLOW_PORT": Setting("8080", _whole_number(1, 65535)),
     "AIRFLOW_TIMEZONE": Setting("UTC", _time_zone),
     "AIRFLOW_TASK_RETRIES": Setting("0", _whole_number(0, 1000)),
+    "MEMORY_PROTECTION": Setting("on", _matching("on|off", "on or off")),
     "AIRFLOW_ADMIN_USERNAME": Setting("admin", _username),
     "AIRFLOW_PARALLELISM": Setting("4", _whole_number(1, 256)),
     "AIRFLOW_WORKER_CONCURRENCY": Setting("4", _whole_number(1, 256)),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from rich.text import Text
 
-from agoranomos import output, sizes
+from agoranomos import memory, output, sizes
 from agoranomos.api import Api, BrokenFile
 from agoranomos.errors import Problem
 from agoranomos.lifecycle import Stack
@@ -32,6 +32,7 @@ class Status:
     problems: list[str] = field(default_factory=list)
     tasks: dict[str, int] | None = None
     import_errors: list[BrokenFile] = field(default_factory=list)
+    memory_notes: list[str] = field(default_factory=list)
 
 
 def _services(stack: Stack) -> list[ServiceStatus]:
@@ -41,8 +42,8 @@ def _services(stack: Stack) -> list[ServiceStatus]:
     with ThreadPoolExecutor(max_workers=8) as pool:
         used = list(pool.map(stack.engine.memory_used, containers))
     present = [
-        ServiceStatus(each.service, each.condition, each.ready, memory, each.memory_limit or None, each.restarts)
-        for each, memory in zip(containers, used, strict=True)
+        ServiceStatus(each.service, each.condition, each.ready, held, each.memory_limit or None, each.restarts)
+        for each, held in zip(containers, used, strict=True)
     ]
     absent = {service.name for service in wanted} - once - {each.service for each in containers}
     return present + [ServiceStatus(name, "not started", healthy=False) for name in sorted(absent)]
@@ -69,6 +70,7 @@ def gather(stack: Stack) -> Status:
                 "deferred": api.count_tasks("deferred"),
             }
             status.import_errors = api.broken_files()
+            status.memory_notes = memory.notes(api.memory())
             if silent and not status.problems:
                 status.problems.append(f"Airflow has no recent heartbeat from: {', '.join(silent)}.")
         except Problem as problem:
@@ -104,5 +106,7 @@ def show(status: Status) -> None:
         output.say(f"Import errors: {len(status.import_errors) or 'none'}")
     for broken in status.import_errors:
         output.say(f"  {broken.file}: {broken.last_line}", "yellow")
+    for note in status.memory_notes:
+        output.say(note, "yellow")
     for problem in status.problems:
         output.say(problem, "red")

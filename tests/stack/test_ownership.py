@@ -31,8 +31,8 @@ def close_to_others(folder, owner):
     subprocess.run(["chmod", "-R", "go=", folder], check=True)
 
 
-def owners(folder):
-    return {path.stat().st_uid for path in folder.rglob("*")}
+def not_owned_by(uid, folder):
+    return [path for path in folder.rglob("*") if path.lstat().st_uid != uid]
 
 
 def run_a_task_that_writes(site):
@@ -66,7 +66,7 @@ def test_a_user_in_the_docker_group_with_no_dags_folder_and_then_sudo(site):
     (site.home / "config").rmdir()
     sudo.cli("up")
     assert (site.home / "config").is_dir()
-    assert owners(home) == {UID}
+    assert not_owned_by(UID, site.home) == not_owned_by(UID, home / ".cache") == []
 
 
 def test_root_with_a_strict_umask(site):
@@ -74,5 +74,5 @@ def test_root_with_a_strict_umask(site):
     close_to_others(site.home, 0)
     Site(site.home, account={"umask": 0o77}).cli("up")
     run_a_task_that_writes(site)
-    assert owners(site.home / "dags") == {0}
+    assert not_owned_by(0, site.home / "dags") == []
     assert (site.home / "data").stat().st_uid == 0

@@ -63,3 +63,26 @@ def doctor(as_json: Json = False) -> None:
     else:
         doctor.show(findings)
     raise typer.Exit(0 if healthy else 1)
+
+
+def memory(
+    dag_id: Annotated[str | None, typer.Argument(metavar="[DAG]", help="List only this DAG's tasks.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List each task's memory peaks and trend, and the limits that would suit them."""
+    from dataclasses import asdict, replace
+
+    from agoranomos import memory, output
+    from agoranomos.api import Api
+    from agoranomos.engine import Engine
+    from agoranomos.installation import Installation
+
+    install, engine = Installation.find(), Engine()
+    figures = Api(install, engine).memory()
+    advice = memory.advise(figures, memory.capacity(install, engine.machine()))
+    if dag_id:
+        figures = replace(figures, tasks=[task for task in figures.tasks if task.dag_id == dag_id])
+    if as_json:
+        output.document({**asdict(figures), "advice": advice})
+    else:
+        memory.show(figures, advice)

@@ -1,0 +1,101 @@
+"""One round of the memory drill: offenders run out of memory beside two innocent tasks."""
+
+import uuid
+from dataclasses import dataclass
+
+from support.site import wait_until
+
+SHAPES = (
+    "at_once",
+    "slowly",
+    "with_pandas",
+    "in_a_bash_command",
+    "in_threads",
+    "in_small_children",
+    "in_daemons",
+    "in_a_pool",
+    "in_shared_memory",
+    "in_a_shm_file",
+    "in_a_memfd",
+    "in_system_v",
+    "in_one_system_call",
+    "two_at_once",
+)
+MIB = 2**20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    offenders: int
+    explained: int
+    innocents_lost: int
+    restarted: bool
+    memory_came_back: bool
+    kernel_kills: int
+
+
+def ask_cgroup(site, question):
+    script = f"from agoranomos_airflow.memory.cgroup import Cgroup; print(Cgroup().{question})"
+    return int(site.execute(site.task_service, "python", "-c", script))
+
+
+def forget(site, *dag_ids):
+    """So that an offender arrives unknown. A known one would wait until it had the container to itself."""
+    site.sql(f"DELETE FROM agoranomos.memory_peaks WHERE dag_id = ANY('{{{','.join(dag_ids)}}}')")
+
+
+class Arena:
+    def __init__(self, site):
+        self.site = site
+        site.execute(site.task_service, "uv", "pip", "install", "--quiet", "--target", "/tmp/libraries", "pandas")
+        self.gather_bystanders()
+
+    def gather_bystanders(self):
+        self.gate = uuid.uuid4().hex
+        self.bystanders = self.site.start_run("bystanders", gate=self.gate)
+        self.bystanders.wait_for("small_and_busy", "running").wait_for("forked", "running")
+        wait_until(lambda: len(self.task_processes()) == 10, "the bystanders to fork")
+
+    def task_processes(self):
+        rows = self.site.containers()[self.site.task_service].top(ps_args="-o pid,ni")["Processes"]
+        return {pid for pid, niceness in rows if niceness == "19"}
+
+    def dismiss_bystanders(self):
+        (self.site.home / "data" / self.gate).touch()
+        return self.bystanders.wait().tasks()
+
+    def play(self, shape):
+        site = self.site
+        forget(site, "hog", "bash_hog")
+        starts, innocents = site.starts(), self.task_processes()
+        held, kills = ask_cgroup(site, "held().total"), ask_cgroup(site, "kernel_kills()")
+        if shape == "in_a_bash_command":
+            runs = [site.start_run("bash_hog")]
+        else:
+            runs = [
+                site.start_run("hog", shape=name) for name in {"two_at_once": ["at_once", "slowly"]}.get(shape, [shape])
+            ]
+
+        def restarted():
+            return site.starts() != starts
+
+        wait_until(
+            lambda: all(run.state() in ("success", "failed") for run in runs) or restarted(), "the offenders", 180
+        )
+        if restarted():
+            return Outcome(len(runs), 0, 2, True, True, 0)
+        return Outcome(
+            offenders=len(runs),
+            explained=sum(is_explained(run.log("take")) and run.state() == "failed" for run in runs),
+            innocents_lost=sum(task["state"] != "running" for task in self.bystanders.tasks())
+            or int(not innocents <= self.task_processes()),
+            restarted=False,
+            memory_came_back=self.task_processes() <= innocents and ask_cgroup(site, "held().total") < held + 100 * MIB,
+            kernel_kills=ask_cgroup(site, "kernel_kills()") - kills,
+        )
+
+
+def is_explained(log):
+    beginnings = ("Stopped for memory", "Also running: ", "What to change: ")
+    ending = log.splitlines()[-3:]
+    return len(ending) == 3 and all(map(str.startswith, ending, beginnings)) and "Likely out of memory" not in log
