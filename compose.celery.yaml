@@ -3,26 +3,38 @@
 
 x-celery: &celery
   AIRFLOW__CORE__EXECUTOR: CeleryExecutor
-  # Tasks wait in the scheduler for a free slot: in the broker, a long wait would fail them.
-  AIRFLOW__CORE__PARALLELISM: ${AIRFLOW_WORKER_CONCURRENCY:-4}
-
-x-broker: &broker
-  <<: *celery
-  VALKEY_PASSWORD: ${VALKEY_PASSWORD:?run ./agoranomos up first}
+  AIRFLOW__CORE__PARALLELISM: ${AIRFLOW_CELERY_PARALLELISM:-64}  # a ceiling: the workers' slots decide
 
 services:
   valkey:
     extends: {file: "images/${BASE_IMAGES:-official}.yaml", service: valkey}
     user: "999:999"
-    # Only the password's hash becomes an argument.
+    # The configuration goes in by a pipe, with the passwords as hashes. Task code can find the worker's
+    # password, so that user may take messages and write statuses, and little else.
     entrypoint:
       - sh
       - -c
-      - >-
-        exec valkey-server --dir /data --appendonly yes --save "" --maxmemory-policy noeviction
-        --user default on "#$$(printf %s "$$REDISCLI_AUTH" | sha256sum | cut -c1-64)" "~*" "&*" +@all
+      - |
+        digest() { printf %s "$$1" | sha256sum | cut -c1-64; }
+        both='+ping +select +multi +exec +discard +watch +unwatch +client|setinfo +client|setname +script|load
+          +llen +exists +lpush +rpush +brpop ~* &/0.celery.pidbox (+sadd +srem +smembers +del ~_kombu.binding.* ~*.pidbox*)
+          (+zadd +zrem +zrevrangebyscore +hset +hget +hdel +get +set +del +evalsha ~unacked*)'
+        both=$$(printf %s "$$both" | tr '\n' ' ')
+        exec valkey-server - <<END
+        dir /data
+        appendonly yes
+        save ""
+        maxmemory 48mb
+        maxmemory-policy noeviction
+        proto-max-bulk-len 4mb
+        user default off
+        user scheduler on #$$(digest "$$VALKEY_PASSWORD") $$both +lrange +lrem +mget +scan +publish
+        user worker on #$$(digest "$$REDISCLI_AUTH") $$both +lindex +psubscribe +punsubscribe (+publish &*celeryev*) \
+          (+mget +setex ~celery-task-meta-* ~agoranomos.worker.*)
+        END
     environment:
-      REDISCLI_AUTH: ${VALKEY_PASSWORD:?run ./agoranomos up first}  # the name that valkey-cli reads
+      VALKEY_PASSWORD: ${VALKEY_PASSWORD:?run ./agoranomos up first}
+      REDISCLI_AUTH: ${VALKEY_WORKER_PASSWORD:?run ./agoranomos up first}  # the name that valkey-cli reads
     volumes: ["valkey:/data"]
     mem_limit: ${VALKEY_MEMORY:-192m}
     memswap_limit: ${VALKEY_MEMORY:-192m}
@@ -34,7 +46,7 @@ services:
       driver: json-file
       options: {max-size: 10m, max-file: "3"}
     healthcheck:
-      test: [CMD-SHELL, "valkey-cli ping | grep -q PONG"]
+      test: [CMD-SHELL, "valkey-cli --user worker ping | grep -q PONG"]
       interval: 5s
       timeout: 10s
       retries: 6
@@ -44,13 +56,15 @@ services:
     extends: {file: compose.yaml, service: airflow-dag-processor}
     command: [celery, worker, --skip-serve-logs, --without-mingle, --without-gossip, --pid, /run/agoranomos/worker.pid]
     environment:
-      <<: *broker
+      <<: *celery
+      VALKEY_WORKER_PASSWORD: ${VALKEY_WORKER_PASSWORD:?run ./agoranomos up first}
       AIRFLOW__CELERY__WORKER_CONCURRENCY: ${AIRFLOW_WORKER_CONCURRENCY:-4}
       # A worker needs none of these: each task brings a token of its own.
       AIRFLOW_DB_PASSWORD: ""
       AIRFLOW_FERNET_KEY: ""
       AIRFLOW_JWT_SECRET: ""
       AIRFLOW_API_SECRET_KEY: ""
+    volumes: ["worker-tmp:/tmp"]  # apart from the services that hold the secrets
     mem_limit: ${AIRFLOW_WORKER_MEMORY:-3g}
     memswap_limit: ${AIRFLOW_WORKER_MEMORY:-3g}
     shm_size: ${AIRFLOW_WORKER_MEMORY:-3g}  # counted within the limit
@@ -60,7 +74,9 @@ services:
       airflow-api-server: {condition: service_started}
 
   airflow-scheduler:
-    environment: *broker
+    environment:
+      <<: *celery
+      VALKEY_PASSWORD: ${VALKEY_PASSWORD:?run ./agoranomos up first}
     mem_limit: ${AIRFLOW_CELERY_SCHEDULER_MEMORY:-640m}
     memswap_limit: ${AIRFLOW_CELERY_SCHEDULER_MEMORY:-640m}
     depends_on:
@@ -77,3 +93,4 @@ services:
 
 volumes:
   valkey:
+  worker-tmp:

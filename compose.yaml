@@ -25,7 +25,7 @@ x-settings: &settings
   TZ: ${AIRFLOW_TIMEZONE:-UTC}
   MEMORY_PROTECTION: ${MEMORY_PROTECTION:-on}
 
-# The entrypoint moves these into Airflow's configuration and out of the environment.
+# The entrypoint hands these to Airflow in memory. No task's environment, and no file, has them.
 x-secrets: &secrets
   AIRFLOW_DB_PASSWORD: ${AIRFLOW_DB_PASSWORD:?run ./agoranomos up first}
   AIRFLOW_FERNET_KEY: ${AIRFLOW_FERNET_KEY:?run ./agoranomos up first}
@@ -60,7 +60,7 @@ x-airflow: &airflow
   healthcheck:
     <<: *probe
     # The service touches this file at each heartbeat.
-    test: [CMD-SHELL, 'test -n "$$(find /run/agoranomos -name heartbeat -mmin -1)"']
+    test: [CMD, sealed-env, -i, /bin/sh, -c, 'test -n "$$(find /run/agoranomos -name heartbeat -newermt -30seconds)"']
 
 services:
   postgres:
@@ -121,6 +121,7 @@ services:
         - >-
           curl -fsS --noproxy '*' localhost:8080/api/v2/monitor/health localhost:8080/execution/health
           | grep -q '"metadatabase":{"status":"healthy"}.*}{"status":"healthy"}'
+          && touch /run/agoranomos/heartbeat
 
   airflow-scheduler:
     <<: *airflow

@@ -3,6 +3,10 @@
 import os
 
 
+def uses_celery() -> bool:
+    return "CeleryExecutor" in os.environ.get("AIRFLOW__CORE__EXECUTOR", "")
+
+
 def runs_tasks(service: str) -> bool:
     is_local = "LocalExecutor" in os.environ.get("AIRFLOW__CORE__EXECUTOR", "")
     return service == "celery" or (service == "scheduler" and is_local)

@@ -259,6 +259,18 @@ class Api:
             for task in self._all(path, "task_instances", order_by="id")
         ]
 
+    def returned_value(self, run: Run, task: Task) -> object:
+        path = _path(
+            "dags", run.dag_id, "dagRuns", run.id, "taskInstances", task.task_id, "xcomEntries", "return_value"
+        )
+        return self._call("GET", path)["value"]
+
+    def delete(self, run: Run) -> None:
+        path = _path("dags", run.dag_id, "dagRuns", run.id)
+        if self.refresh(run).state == "running":  # Airflow deletes no run in that state
+            self._call("PATCH", path, json={"state": "failed"})
+        self._call("DELETE", path)
+
     def log(self, run: Run, task: Task) -> list[str]:
         path = _path("dags", run.dag_id, "dagRuns", run.id, "taskInstances", task.task_id, "logs", task.tries)
         reply = self._call(

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from agoranomos import __version__
-from agoranomos.commands import look, passthrough, run, stack
+from agoranomos.commands import look, passthrough, run, secrets, stack
 from agoranomos.errors import Problem
 
 app = typer.Typer(
@@ -31,6 +31,7 @@ app.command()(run.run)
 app.command()(look.credentials)
 app.command()(look.doctor)
 app.command()(look.memory)
+app.add_typer(secrets.app, name="secrets")
 app.command(context_settings=passthrough.UNPARSED, add_help_option=False)(passthrough.airflow)
 app.command(context_settings=passthrough.UNPARSED, add_help_option=False)(passthrough.compose)
 app.command(context_settings=passthrough.UNPARSED)(passthrough.shell)

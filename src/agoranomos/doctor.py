@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from agoranomos import compose_binary, folders, identity, output, preflight, sizes, status
+from agoranomos import compose_binary, flow, folders, identity, output, preflight, sizes, status
 from agoranomos.compose import Compose
+from agoranomos.database import Database
 from agoranomos.engine import Engine
 from agoranomos.errors import Problem
 from agoranomos.images import airflow
@@ -37,14 +38,16 @@ class Examination:
                 self._check("memory", self._memory)
                 if self._check("installation", self._installation) and has_compose:
                     self._check("image", self._image)
-                    self._check("services", self._services)
+                    if self._check("services", self._services):
+                        self._check("dags", self._dags)
+                        self._check("work", self._work)
         return self.findings
 
     def _check(self, name: str, check: Callable[[], Outcome]) -> bool:
         try:
             summary, warnings = check()
         except Problem as problem:
-            self.findings.append(Finding(name, "fault", output.printable(str(problem))))
+            self.findings.append(Finding(name, "fault", output.printable(f"{problem}\n{problem.evidence}".strip())))
             return False
         found = [Finding(name, "warning", output.printable(warning)) for warning in warnings]
         self.findings += found or [Finding(name, "ok", summary)]
@@ -95,16 +98,33 @@ class Examination:
         return f"Airflow {facts.airflow_version} on {self.install['BASE_IMAGES']} base images", warnings
 
     def _services(self) -> Outcome:
-        seen = status.gather(Stack(self.install, self.engine, self.compose))
+        self.stack = Stack(self.install, self.engine, self.compose)
+        self.status = seen = status.gather(self.stack)
         if seen.problems:
             raise Problem("\n".join(seen.problems))
-        warnings = [f"{broken.file} does not import: {broken.last_line}" for broken in seen.import_errors]
-        warnings += [
+        warnings = [
             f"{each.service} has stopped and restarted {each.restarts} times. See `agoranomos logs {each.service}`."
             for each in seen.services
             if each.restarts
         ]
-        return f"All {len(seen.services)} are healthy", warnings
+        return f"All {len(seen.services)} are healthy", warnings + seen.memory_notes
+
+    def _dags(self) -> Outcome:
+        warnings = [f"{broken.file} does not import: {broken.last_line}" for broken in self.status.import_errors]
+        warnings += [
+            f"{dag_id} changed at its last parse, although its file had not. If it does so at every parse, as with "
+            "datetime.now() in an argument, each run stores a new version of it."
+            for dag_id in Database(self.engine, self.install.project).churning_dags()
+        ]
+        return "Every file imports", warnings
+
+    def _work(self) -> Outcome:
+        try:
+            with output.step("Running a real task"):
+                flow.run_probe(self.stack, "agoranomos_doctor")
+        except flow.Busy as busy:
+            return f"{busy.found} No test task was run", []
+        return "A real task ran", []
 
 
 def show(findings: list[Finding]) -> None:

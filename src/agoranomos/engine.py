@@ -5,7 +5,6 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from threading import Thread
 from typing import Any
 
 import docker
@@ -13,9 +12,9 @@ import requests
 from docker.errors import DockerException, NotFound
 
 from agoranomos.errors import Problem
+from agoranomos.process import Result
 
 PROJECT_LABEL = "com.docker.compose.project"
-_DAY = 86400
 
 
 @dataclass(frozen=True)
@@ -156,15 +155,28 @@ class Engine:
         stat = reply.get("memory_stats", {}).get("stats")
         return memory_held(stat) if stat else None
 
-    def stop(self, containers: Sequence[Container]) -> None:
-        """Stop them side by side, each within its own grace period."""
-        patient = docker.from_env(version=self._api.api_version, timeout=_DAY).api
-        # Daemon threads, so that Ctrl-C ends the command at once. The engine carries on by itself.
-        stops = [Thread(target=patient.stop, args=[each.id], daemon=True) for each in containers]
-        for stop in stops:
-            stop.start()
-        for stop in stops:
-            stop.join()
+    def execute(
+        self, container: Container, command: Sequence[str], environment: Mapping[str, str] | None = None
+    ) -> Result:
+        try:
+            session = self._api.exec_create(container.id, list(command), environment=dict(environment or {}))["Id"]
+            stdout, stderr = self._api.exec_start(session, demux=True)
+            code = self._api.exec_inspect(session)["ExitCode"]
+        except (DockerException, requests.RequestException) as error:  # it has stopped, or is paused
+            return Result(125, "", str(error))
+        return Result(code, (stdout or b"").decode(errors="replace"), (stderr or b"").decode(errors="replace"))
+
+    def process_titles(self, container: Container) -> list[str]:
+        try:
+            return [row[-1] for row in self._api.top(container.id)["Processes"] or ()]
+        except DockerException:
+            # Only a container that has stopped has no processes. Any other error must not pass for that.
+            if self._api.inspect_container(container.id)["State"]["Status"] in ("running", "paused"):
+                raise
+            return []
+
+    def unpause(self, container: Container) -> None:
+        self._api.unpause(container.id)
 
     def kill(self, containers: Sequence[Container]) -> None:
         for container in containers:

@@ -68,6 +68,8 @@ def _read_value(text: str, start: int, known: Mapping[str, str]) -> tuple[str, i
 
 def parse(text: str, shell: Mapping[str, str], filename: str = ".env") -> dict[str, Entry]:
     """Each variable's last entry. No message repeats a value, since it may be a secret."""
+    if "\r" in text.rstrip() and "\n" not in text:
+        raise Problem(f"{filename} ends its lines with CR alone.", "Save it with LF or CRLF line ends.")
     entries: dict[str, Entry] = {}
     values: dict[str, str] = {}
     known = ChainMap(dict(shell), values)
@@ -98,7 +100,7 @@ def parse(text: str, shell: Mapping[str, str], filename: str = ".env") -> dict[s
 def assignment(name: str, value: str) -> str:
     if _PLAIN.fullmatch(value):
         return f"{name}={value}"
-    return name + '="' + re.sub(r'["\\$]', r"\\\g<0>", value) + '"'
+    return name + '="' + re.sub(r'["\\$]', r"\\\g<0>", value).replace("\r", "\\r") + '"'
 
 
 def updated(text: str, values: Mapping[str, str], shell: Mapping[str, str]) -> str:

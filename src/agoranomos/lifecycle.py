@@ -1,16 +1,16 @@
 """Start and stop the containers, in an order that lets running tasks finish."""
 
 import time
+from contextlib import nullcontext
 
 from agoranomos import excerpt, output, sizes
 from agoranomos.compose import Compose
+from agoranomos.drain import TASK_RUNNERS, Drain, Manner
 from agoranomos.engine import Container, Engine
 from agoranomos.errors import Problem
 from agoranomos.installation import Installation
 
 SETUP = "airflow-init"
-# The scheduler goes first, so that a worker is given nothing new while it finishes.
-TASK_RUNNERS = ("airflow-scheduler", "airflow-worker")
 START_TIMEOUT = 600
 
 
@@ -30,33 +30,35 @@ class Stack:
                 f"{title} failed.", "Put right what Compose reports, then try again."
             )
 
-    def start(self, accept_new_key: bool = False) -> bool:
+    def start(self, manner: Manner, *, replace_all: bool = False, accept_new_key: bool = False) -> bool:
         """Bring the containers in line with the files. Returns whether anything had to change."""
         services = self.compose.services()
         lasting = [service.name for service in services if not service.runs_once]
         containers = self.containers()
         outdated = self.compose.outdated_containers() if containers else set()
-        obsolete = [
-            each
+        obsolete = {
+            each.service
             for each in containers
-            if each.name in outdated or each.service not in [service.name for service in services]
-        ]
-        unhealthy = [each for each in containers if each.condition in ("unhealthy", "restarting", "paused")]
+            if replace_all or each.name in outdated or each.service not in [service.name for service in services]
+        }
+        stuck = {each.service for each in containers if each.condition in ("unhealthy", "restarting")} & {*lasting}
         is_set_up = any(each.service == SETUP and each.condition == "exited (0)" for each in containers)
         running = {each.service for each in containers if each.state == "running"}
-        if is_set_up and running.issuperset(lasting) and not (obsolete or unhealthy or accept_new_key):
+        if is_set_up and running.issuperset(lasting) and not (obsolete or stuck or accept_new_key):
             self._await_health(lasting)
             return False
 
-        if paused := [each.service for each in containers if each.state == "paused"]:
-            self._compose("Unpausing", "unpause", *paused)
-        if any(each.service != SETUP for each in obsolete):
-            _stop_task_runners(self.engine, self.project)
-        if stuck := [each.service for each in unhealthy if each.state != "paused" and each.service in lasting]:
-            self._compose(f"Stopping what is unhealthy: {', '.join(stuck)}", "stop", *stuck)
-        self._compose("Starting Postgres", "up", "--detach", "postgres")
-        self.run_setup(accept_new_key)
-        self._compose("Starting the services", "up", "--detach", "--remove-orphans")
+        _unpause(self.engine, self.project)
+        # An unhealthy api-server or database is mended at once: running tasks are waiting for it.
+        disturbs_tasks = (obsolete | stuck) & {*TASK_RUNNERS} or obsolete & {"airflow-api-server", "postgres", "valkey"}
+        with Drain(self.engine, self.project).held(manner) if disturbs_tasks else nullcontext():
+            if stuck:
+                self._compose(f"Stopping what is unhealthy: {', '.join(sorted(stuck))}", "stop", *stuck)
+            anew = ["--force-recreate"] if replace_all else []
+            self._compose("Starting Postgres", "up", "--detach", *anew, "postgres")
+            self.run_setup(accept_new_key)
+            others = [service.name for service in services if service.name != "postgres"] if replace_all else []
+            self._compose("Starting the services", "up", "--detach", "--remove-orphans", *anew, *others)
         self._await_health(lasting)
         return True
 
@@ -117,22 +119,18 @@ class Stack:
         )
 
 
-def _stop_task_runners(engine: Engine, project: str) -> None:
-    for service in TASK_RUNNERS:
-        # Through the engine, since Compose no longer knows the worker of an overlay that is now off.
-        if running := [each for each in engine.containers(project) if each.service == service and each.is_up]:
-            with output.step(f"Stopping {service} once its running tasks have ended"):
-                engine.stop(running)
+def _unpause(engine: Engine, project: str) -> None:
+    for container in engine.containers(project):
+        if container.state == "paused":
+            engine.unpause(container)
 
 
-def remove_containers(install: Installation, engine: Engine, project: str, now: bool) -> None:
+def remove_containers(install: Installation, engine: Engine, project: str, manner: Manner) -> None:
     """Works from the containers' labels, so that a stack with broken or lost settings can be stopped too."""
-    if now:
-        engine.kill([each for each in engine.containers(project) if each.service in TASK_RUNNERS])
-    else:
-        _stop_task_runners(engine, project)
-    with output.step("Stopping the services") as show:
-        Compose(install, fetch=True).remove_project(project, show)
+    compose = Compose(install, fetch=True)
+    _unpause(engine, project)
+    with Drain(engine, project).held(manner), output.step("Stopping the services") as show:
+        compose.remove_project(project, show)
 
 
 def _has_failed(container: Container, restarts_before: dict[str, int]) -> bool:

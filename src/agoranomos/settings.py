@@ -81,6 +81,7 @@ SETTINGS: Mapping[str, Setting] = {
     "AIRFLOW_ADMIN_USERNAME": Setting("admin", _username),
     "AIRFLOW_PARALLELISM": Setting("4", _whole_number(1, 256)),
     "AIRFLOW_WORKER_CONCURRENCY": Setting("4", _whole_number(1, 256)),
+    "AIRFLOW_CELERY_PARALLELISM": Setting("64", _whole_number(1, 10_000)),
     "AIRFLOW_SCHEDULER_MEMORY": Setting("3g", _memory("512m")),
     "AIRFLOW_WORKER_MEMORY": Setting("3g", _memory("512m")),
     "AIRFLOW_CELERY_SCHEDULER_MEMORY": Setting("640m", _memory("320m")),
@@ -88,7 +89,7 @@ SETTINGS: Mapping[str, Setting] = {
     "AIRFLOW_DAG_PROCESSOR_MEMORY": Setting("768m", _memory("320m")),
     "AIRFLOW_TRIGGERER_MEMORY": Setting("512m", _memory("320m")),
     "POSTGRES_MEMORY": Setting("512m", _memory("256m")),
-    "VALKEY_MEMORY": Setting("192m", _memory("64m")),
+    "VALKEY_MEMORY": Setting("192m", _memory("96m")),
     "AIRFLOW_ADMIN_PASSWORD": Setting(secret=True),
     "AIRFLOW_CLI_PASSWORD": Setting(secret=True),
     "AIRFLOW_FERNET_KEY": Setting(check=_FERNET_KEYS, secret=True),
@@ -98,6 +99,7 @@ SETTINGS: Mapping[str, Setting] = {
     "WAREHOUSE_PASSWORD": Setting(secret=True),
     "POSTGRES_PASSWORD": Setting(secret=True),
     "VALKEY_PASSWORD": Setting(secret=True),
+    "VALKEY_WORKER_PASSWORD": Setting(secret=True),
 }
 
 SECRETS = tuple(name for name, setting in SETTINGS.items() if setting.secret)

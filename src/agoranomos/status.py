@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from rich.text import Text
 
-from agoranomos import memory, output, sizes
+from agoranomos import flow, memory, output, sizes
 from agoranomos.api import Api, BrokenFile
 from agoranomos.errors import Problem
 from agoranomos.lifecycle import Stack
@@ -73,6 +73,8 @@ def gather(stack: Stack) -> Status:
             status.memory_notes = memory.notes(api.memory())
             if silent and not status.problems:
                 status.problems.append(f"Airflow has no recent heartbeat from: {', '.join(silent)}.")
+            if status.tasks["waiting"] and not status.problems:
+                status.problems += flow.examine(stack)
         except Problem as problem:
             status.problems.append(str(problem))
     status.healthy = not status.problems

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from importlib.metadata import version
 
-from agoranomos_airflow.roles import protects_memory, runs_tasks
+from agoranomos_airflow.roles import protects_memory, runs_tasks, uses_celery
 
 TESTED_AIRFLOW = "3.3.2"
 
@@ -34,6 +34,13 @@ def patches_for(service: str) -> list[str]:
     wanted = {
         "local_logs": service == "api-server",
         "executor_slots": service == "scheduler" and runs_tasks(service),
+        "local_pool": service == "scheduler" and runs_tasks(service),
+        "celery_outage": service == "scheduler" and uses_celery(),
+        "scheduler_loop": service == "scheduler",
+        "lost_tasks": service == "scheduler",
+        "drain": service == "scheduler",
+        "task_secrets": runs_tasks(service),
+        "task_children": runs_tasks(service),
         "task_memory": protects_memory(service),
         "memory_turns": service == "scheduler" and protects_memory(service),
     }

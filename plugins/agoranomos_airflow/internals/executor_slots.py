@@ -20,7 +20,7 @@ def apply() -> None:
     def dispatch(self: Any, workloads: list[Any]) -> None:
         stock_dispatch(self, workloads)
         for workload in workloads:
-            dispatched[workload.key] += 1
+            dispatched[workload.key] = dispatched[workload.key] + 1 if workload.key in self.running else 1
             self.running.add(workload.key)
 
     def change_state(self: Any, key: Any, state: Any, info: Any = None, remove_running: bool = True) -> None:

@@ -18,6 +18,7 @@ SERVICE_MODULES = (
     "airflow.providers.postgres.hooks.postgres",
     "airflow.sdk.execution_time.task_runner",
     "psycopg",
+    "valkey",
 )
 
 

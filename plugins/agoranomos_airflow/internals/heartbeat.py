@@ -15,9 +15,9 @@ def _touch(*_args: object, **_kwargs: object) -> None:
 
 def report(service: str) -> None:
     if service == "celery":
-        from celery.signals import heartbeat_sent
+        from agoranomos_airflow.internals import worker_pulse
 
-        heartbeat_sent.connect(_touch)
+        worker_pulse.report()
     elif service != "api-server":
         from airflow.jobs.job import Job
         from sqlalchemy import event

@@ -9,6 +9,7 @@ from typing import Any
 
 from airflow.executors.local_executor import LocalExecutor
 from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
+from airflow.models.log import Log
 
 from agoranomos_airflow.internals import harmless
 from agoranomos_airflow.internals.database import own_connection
@@ -50,7 +51,7 @@ class Admission:
             return turns.learned_need(recent, ti.run_id, ti.map_index, self._room)
         return 0
 
-    def admits(self, ti: Any, executor: Any) -> bool:
+    def admits(self, ti: Any, executor: Any, session: Any) -> bool:
         if self._running is None:
             self._running = self._survey(executor)
         name, need = (ti.dag_id, ti.task_id), self._need(ti)
@@ -62,9 +63,7 @@ class Admission:
             return True
         if not was_waiting:
             size, free = amounts.for_people(self._queue.waiting[name].need), amounts.for_people(self._free())
-            executor.log_task_event(
-                event="waiting for memory", extra=f"It needs {size}; {free} is free.", ti_key=ti.key
-            )
+            session.add(Log("waiting for memory", task_instance=ti.key, extra=f"It needs {size}; {free} is free."))
         return False
 
     def _free(self) -> int:
@@ -104,11 +103,11 @@ def apply() -> None:
             admission.end_round(saw_every_task=not chosen)
         return chosen
 
-    def find_executor(self: Any, workload: Any, *arguments: Any, **named: Any) -> Any:
-        executor = stock_find_executor(self, workload, *arguments, **named)
+    def find_executor(self: Any, workload: Any, session: Any, *arguments: Any, **named: Any) -> Any:
+        executor = stock_find_executor(self, workload, session, *arguments, **named)
         if is_choosing and isinstance(executor, LocalExecutor):
             with harmless():
-                return executor if admission.admits(workload, executor) else None
+                return executor if admission.admits(workload, executor, session) else None
         return executor
 
     def queue_workload(self: Any, workload: Any, *arguments: Any, **named: Any) -> None:

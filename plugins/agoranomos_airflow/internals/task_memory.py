@@ -19,6 +19,9 @@ from agoranomos_airflow.memory.ranking import Ranking
 # In a workload's executor_config: the room that the scheduler has reserved.
 RESERVED = "agoranomos.reserved"
 
+# The CLI deletes their runs at once.
+_OWN_DAGS = ("agoranomos_audit", "agoranomos_doctor")
+
 Supervisor = supervisor.ActivitySubprocess
 
 
@@ -31,6 +34,8 @@ def _label(ti: Any) -> str:
 
 
 def _report(process: Any, seen: watch.Watch, limit: int) -> None:
+    if process.ti.dag_id in _OWN_DAGS:
+        return
     verdict = seen.verdict
     value = {
         "try_number": process.ti.try_number,

@@ -12,6 +12,7 @@ from fastapi.responses import HTMLResponse
 
 from agoranomos_airflow.internals.database import own_connection
 from agoranomos_airflow.memory import amounts, history, page, report
+from agoranomos_airflow.roles import protects_memory
 
 PREFIX = "agoranomos"
 ROOT: str = API_ROOT_PATH
@@ -35,12 +36,20 @@ def _visible_dags(user: Any) -> list[str]:
     ]
 
 
+def _waiting(user: Any) -> list[history.Waiter]:
+    with own_connection() as database:
+        # The table is only as fresh as the last scheduler that made tasks take turns.
+        found = history.waiters(database) if protects_memory("scheduler") else []
+    visible = _visible_dags(user) if found else []
+    return [waiter for waiter in found if waiter.dag_id in visible]
+
+
 def _gather(user: Any) -> tuple[list[tuple[report.TaskMemory, list[history.Try]]], list[history.Waiter]]:
     dag_ids, now = _visible_dags(user), datetime.now(timezone.utc)
     with own_connection() as database:
-        runs, waiting = history.worst_of_each_run(database, dag_ids), history.waiters(database, dag_ids)
+        runs = history.worst_of_each_run(database, dag_ids)
     tasks = [(report.summarise(own, _limit(), now), own) for own in report.by_task(runs)]
-    return sorted(tasks, key=lambda pair: report.most_pressing_first(pair[0])), waiting
+    return sorted(tasks, key=lambda pair: report.most_pressing_first(pair[0])), _waiting(user)
 
 
 @app.get("/memory")  # type: ignore[untyped-decorator]
@@ -62,5 +71,4 @@ def memory_figures(user: GetUserDep) -> Any:
 
 @app.get("/memory-waits.json")  # type: ignore[untyped-decorator]
 def memory_waits(user: GetUserDep) -> Any:
-    with own_connection() as database:
-        return history.waiters(database, _visible_dags(user))
+    return _waiting(user)

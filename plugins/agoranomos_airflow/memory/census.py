@@ -1,8 +1,10 @@
 """Sort the container's processes into tasks, and measure what each task holds."""
 
 import os
+import signal
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from agoranomos_airflow.memory import board, processes, shared
@@ -70,6 +72,9 @@ class Census:
             os.close(self._rollups.pop(pid))
         for task in tasks:
             if task.supervisor not in everyone:
+                # Airflow will run it again, and nothing else would stop this try.
+                with suppress(OSError):
+                    os.killpg(task.pid, signal.SIGKILL)
                 board.clear(task.pid)
         self.groups = list(groups([task for task in tasks if task.supervisor in everyone], everyone))
 

@@ -191,7 +191,11 @@ def main() -> None:
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     board.FOLDER.mkdir(exist_ok=True)
-    Guard(Cgroup()).run()
+    cgroup = Cgroup()
+    if cgroup.limit() is None:
+        print("Memory guard: this container has no memory limit, so there is nothing to guard.", flush=True)
+        signal.pause()
+    Guard(cgroup).run()
 
 
 if __name__ == "__main__":

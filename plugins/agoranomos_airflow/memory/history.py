@@ -136,13 +136,12 @@ def replace_waiters(database: Database, waiters: Iterable[Waiter]) -> None:
         )
 
 
-def waiters(database: Database, dag_ids: Iterable[str]) -> list[Waiter]:
+def waiters(database: Database) -> list[Waiter]:
     rows = database.execute(
         """
-        SELECT * FROM agoranomos.memory_waits WHERE dag_id = ANY(%s)
-        AND (dag_id, task_id) IN (SELECT dag_id, task_id FROM task_instance WHERE state = 'scheduled')
+        SELECT * FROM agoranomos.memory_waits
+        WHERE (dag_id, task_id) IN (SELECT dag_id, task_id FROM task_instance WHERE state = 'scheduled')
         ORDER BY need DESC
-        """,
-        [list(dag_ids)],
+        """
     )
     return [Waiter(*row) for row in rows]

@@ -74,6 +74,7 @@ class Ranking:
 
     def _rank_if_helper(self) -> None:
         """Such as a log server, or the cleaner of old bundles."""
-        target = getattr(multiprocessing.current_process(), "_target", None)
-        if target and not self._in_a_task and getattr(target, "__name__", "") != _POOL_WORKER:
+        process = multiprocessing.current_process()  # in Celery's pool it is of another library's class
+        is_pool_worker = getattr(getattr(process, "_target", None), "__name__", "") == _POOL_WORKER
+        if isinstance(process, multiprocessing.Process) and not is_pool_worker and not self._in_a_task:
             rank_as_helper([os.getpid()])

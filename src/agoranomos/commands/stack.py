@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 Now = Annotated[bool, typer.Option("--now", help="Cut running tasks short. They run again at the next start.")]
 
 
+Timeout = Annotated[
+    int, typer.Option(min=0, metavar="SECONDS", help="Give up, and stop nothing, if tasks still run after this long.")
+]
+AN_HOUR = 3600
+
+
 def init(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to make it.")] = Path(),
 ) -> None:
@@ -35,6 +41,8 @@ def _show_ready(install: "Installation", changed: bool) -> None:
 
 
 def up(
+    now: Now = False,
+    timeout: Timeout = AN_HOUR,
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Build the image again, with today's certificates and index.")
     ] = False,
@@ -43,8 +51,9 @@ def up(
     ] = False,
     yes: Yes = False,
 ) -> None:
-    """Start the stack, setting it up first if needed, and apply what has changed."""
+    """Start the stack, setting it up first if needed, and apply what has changed. Running tasks end first."""
     from agoranomos import identity, prepare
+    from agoranomos.drain import Manner
     from agoranomos.engine import Engine
     from agoranomos.installation import Installation
     from agoranomos.lifecycle import Stack
@@ -54,12 +63,13 @@ def up(
         if replace_secrets:
             identity.consent_to_new_secrets(install, yes)
         compose = prepare.for_start(install, engine, rebuild=rebuild, new_secrets=replace_secrets)
-        changed = Stack(install, engine, compose).start(accept_new_key=replace_secrets)
+        changed = Stack(install, engine, compose).start(Manner(now, timeout), accept_new_key=replace_secrets)
     _show_ready(install, changed)
 
 
 def down(
     now: Now = False,
+    timeout: Timeout = AN_HOUR,
     volumes: Annotated[
         bool, typer.Option("--volumes", help="Also delete the history, the task logs and the warehouse.")
     ] = False,
@@ -67,6 +77,7 @@ def down(
 ) -> None:
     """Stop the stack, after its running tasks have ended, and remove its containers."""
     from agoranomos import identity, output
+    from agoranomos.drain import Manner
     from agoranomos.engine import Engine
     from agoranomos.installation import Installation
     from agoranomos.lifecycle import remove_containers
@@ -76,23 +87,22 @@ def down(
         project = identity.project_name(install, engine)
         if volumes and not yes:
             output.require_consent(f"This deletes the history, the task logs and the warehouse of {project}.")
-        remove_containers(install, engine, project, now)
+        remove_containers(install, engine, project, Manner(now, timeout))
         if volumes:
             identity.remove_data(project, engine)
     output.say("The stack is down. " + ("Its volumes are deleted." if volumes else "Its data is kept."))
 
 
-def restart(now: Now = False) -> None:
+def restart(now: Now = False, timeout: Timeout = AN_HOUR) -> None:
     """Stop the stack, after its running tasks have ended, and start it with today's settings."""
     from agoranomos import prepare
+    from agoranomos.drain import Manner
     from agoranomos.engine import Engine
     from agoranomos.installation import Installation
-    from agoranomos.lifecycle import Stack, remove_containers
+    from agoranomos.lifecycle import Stack
 
     install, engine = Installation.find(), Engine()
     with install.exclusively():
         compose = prepare.for_start(install, engine)
-        compose.services()  # a broken overlay shows while the old stack still runs
-        remove_containers(install, engine, install.project, now)
-        Stack(install, engine, compose).start()
+        Stack(install, engine, compose).start(Manner(now, timeout), replace_all=True)
     _show_ready(install, changed=True)

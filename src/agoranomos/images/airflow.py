@@ -60,7 +60,7 @@ def _sources(install: Installation) -> build.Files:
     return {
         **build.read_folder(home / "images/airflow"),
         **build.read_folder(home / "plugins/agoranomos_airflow", under=f"root/{SITE_PACKAGES}/agoranomos_airflow"),
-        **build.read_folder(home / "images/airflow/dist-info", f"root/{SITE_PACKAGES}/agoranomos_airflow-0.dist-info"),
+        **build.read_folder(home / "images/airflow/site-packages", under=f"root/{SITE_PACKAGES}"),
         "root/etc/agoranomos/uid": install["AIRFLOW_UID"].encode(),
         "requirements.txt": _lines(userfiles.read_text(home / "requirements.txt").splitlines()),
         "apt-packages.txt": _lines(system_packages(userfiles.read_text(home / "apt-packages.txt"))),
