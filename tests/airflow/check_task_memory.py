@@ -24,7 +24,7 @@ assert "up_for_retry" in supervisor.STATES_SENT_DIRECTLY
 assert "_should_retry" in inspect.getsource(Supervisor.final_state.fget)
 
 choosing = inspect.getsource(SchedulerJobRunner._executable_task_instances_to_queued)
-assert "memory" not in choosing, "Airflow may now count memory."
+assert "executor_config" not in choosing, "Airflow may now weigh what a task declares."
 after_executor = choosing.partition("self._try_to_load_executor(")[2].partition("executable_tis.append")[0]
 assert after_executor.count("continue") == 2, "A task with its executor can now be passed over for another reason."
 

@@ -56,7 +56,7 @@ def with_pandas():
 
 
 def in_threads():
-    threads = [threading.Thread(target=take, args=[BOUND // 4]) for _ in range(4)]
+    threads = [threading.Thread(target=take_and_hold, args=[BOUND // 4]) for _ in range(4)]
     for thread in threads:
         thread.start()
     for thread in threads:
@@ -168,7 +168,8 @@ def bystanders():
         hold_until(conf()["gate"])
         assert held and all(fork.is_alive() for fork in forks)
         for fork in forks:
-            fork.kill()
+            fork.terminate()
+            fork.join()
 
     small_and_busy(), forked()
 

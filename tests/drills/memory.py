@@ -1,16 +1,13 @@
 """Run tasks out of memory again and again, beside two innocent ones, and count the harm."""
 
-import argparse
 import itertools
 import re
 import sys
-import tempfile
 import time
 from collections import Counter, defaultdict
-from pathlib import Path
 
+from support import drill
 from support.hogs import SHAPES, Arena
-from support.site import CELERY, Site
 
 COLUMNS = ("runs", "explained", "innocents lost", "restarts", "memory kept", "kernel kills")
 
@@ -37,7 +34,7 @@ def reset(site, arena):
     arena.gather_bystanders()
 
 
-def drill(site, runs):
+def play_rounds(site, runs):
     totals, arena = defaultdict(Counter), Arena(site)
     for shape in itertools.cycle(SHAPES):
         if shape == SHAPES[0] and totals["all"]["runs"] >= runs:
@@ -54,32 +51,18 @@ def drill(site, runs):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="scripts/drill memory", description=__doc__)
-    parser.add_argument("--executor", choices=["local", "celery"], action="append")
+    parser = drill.parser("memory", __doc__)
     parser.add_argument("--protection", choices=["on", "off"], default="on")
     parser.add_argument("--runs", type=int, default=100, help="at least this many, in whole rounds of every shape")
     options = parser.parse_args()
     passed = True
-    for executor in options.executor or ["local", "celery"]:
-        with tempfile.TemporaryDirectory() as folder:
-            site = Site.clone(
-                Path(folder, "drill"),
-                COMPOSE_FILE=CELERY if executor == "celery" else "compose.yaml",
-                AIRFLOW_SCHEDULER_MEMORY="1g",
-                AIRFLOW_WORKER_MEMORY="1g",
-                MEMORY_PROTECTION=options.protection,
-            )
-            try:
-                site.add_test_dags()
-                site.cli("up")
-                totals = drill(site, options.runs)
-                cost = guard_cost(site) if options.protection == "on" else ""
-            finally:
-                site.remove()
-        print(f"\n{executor}, protection {options.protection}\n\n| shape | {' | '.join(COLUMNS)} |\n{'|---' * 7}|")
-        for shape in (*SHAPES, "all"):
-            print(f"| {shape} | {' | '.join(str(totals[shape][column]) for column in COLUMNS)} |")
-        print(cost, flush=True)
+    for executor in options.executor:
+        limits = {"AIRFLOW_SCHEDULER_MEMORY": "1g", "AIRFLOW_WORKER_MEMORY": "1g"}
+        with drill.fresh_stack(executor, MEMORY_PROTECTION=options.protection, **limits) as site:
+            totals = play_rounds(site, options.runs)
+            cost = guard_cost(site) if options.protection == "on" else ""
+        rows = ([shape, *(totals[shape][column] for column in COLUMNS)] for shape in (*SHAPES, "all"))
+        drill.print_table(f"{executor}, protection {options.protection}. {cost}", ("shape", *COLUMNS), rows)
         total = totals["all"]
         passed &= total["explained"] == total["runs"] and not any(total[column] for column in COLUMNS[2:5])
     sys.exit(0 if passed else 1)

@@ -19,10 +19,18 @@ DOTENV = (
     "AIRFLOW_DB_PASSWORD='{password} 2'\r\n"
     "WAREHOUSE_PASSWORD='{password} 3'\r\n"
     "VALKEY_PASSWORD='{password} 4'\r\n"
+    "VALKEY_WORKER_PASSWORD='{password} 6'\r\n"
     "POSTGRES_PASSWORD='{password} 5'"
 )
+SHORT_TIMERS = """
+AGORANOMOS_STUCK_SECONDS=20
+AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT=30
+AIRFLOW__SCHEDULER__TASK_QUEUED_TIMEOUT=20
+AIRFLOW__SCHEDULER__TASK_QUEUED_TIMEOUT_CHECK_INTERVAL=5
+AIRFLOW__SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL=5
+"""
 USER_FILES = {
-    "airflow.env": "SHOP_REGION='north $ide'\nAIRFLOW__CORE__MAX_MAP_LENGTH=77\n",
+    "airflow.env": "SHOP_REGION='north $ide'\nAIRFLOW__CORE__MAX_MAP_LENGTH=77\n" + SHORT_TIMERS,
     "config/airflow_local_settings.py": "def task_policy(task):\n    task.owner = 'policy'\n",
     "plugins/shop.py": (
         "from airflow.plugins_manager import AirflowPlugin\n\n"
@@ -55,6 +63,17 @@ def stack(request, tmp_path_factory):
         site.remove()
 
 
+@pytest.fixture(autouse=True)
+def nothing_runs_on(request):
+    """A test that fails may leave tasks waiting at a gate. They must not fail the tests after it."""
+    failures = request.session.testsfailed
+    site = request.getfixturevalue("stack") if "stack" in request.fixturenames else None
+    yield
+    if site and request.session.testsfailed > failures and "arena" not in request.fixturenames:
+        site.sql("UPDATE dag_run SET state = 'failed' WHERE state IN ('queued', 'running')")
+        site.sql("UPDATE task_instance SET state = 'failed' WHERE state IN ('scheduled', 'queued', 'running')")
+
+
 @pytest.fixture
 def new_site(tmp_path):
     sites = []
@@ -68,11 +87,12 @@ def new_site(tmp_path):
         site.remove()
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """One stack at a time: first the tests that make their own, then each shared stack's."""
 
-    def shared_stack(item):
-        parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        return ("", "local", "celery").index(parameters.get("stack", ""))
+    def executor(item):
+        return item.callspec.params.get("stack", "") if hasattr(item, "callspec") else ""
 
-    items.sort(key=shared_stack)
+    wanted = [item for item in items if all(executor(item) in mark.args for mark in item.iter_markers("only"))]
+    items[:] = sorted(wanted, key=lambda item: ("", "local", "celery").index(executor(item)))

@@ -7,6 +7,8 @@ from collections import Counter
 from csv import DictReader
 from decimal import Decimal
 
+import pytest
+
 from agoranomos.settings import SECRETS
 from support import browser
 from support.site import REPOSITORY, wait_until
@@ -97,12 +99,13 @@ def test_a_temporary_file_can_be_larger_than_the_memory_limit(stack):
     assert stack.start_run("big_file").wait().value("write") == 3 * 1024**3
 
 
-def test_tasks_beyond_the_slots_wait_in_the_scheduler(stack):
+def test_tasks_beyond_the_slots_wait_and_pass(stack):
     run = stack.start_run("backlog", gate="backlog")
     starts = stack.home / "data/backlog.starts"
     wait_until(lambda: starts.exists() and len(starts.read_text().split()) == 4, "four tasks to start")
     assert stack.json("status")["tasks"] == {"running": 4, "waiting": 8, "deferred": 0}
-    assert Counter(task["state"] for task in run.tasks()) == {"running": 4, "scheduled": 8}
+    waiting = "queued" if stack.uses_celery else "scheduled"
+    assert Counter(task["state"] for task in run.tasks()) == {"running": 4, waiting: 8}
     (stack.home / "data/backlog").touch()
     assert {(task["state"], task["try_number"]) for task in run.wait().tasks()} == {("success", 1)}
 
@@ -151,6 +154,7 @@ def test_a_failed_run_shows_its_log_and_exits_1(stack):
     assert "after: upstream failed" in text
 
 
+@pytest.mark.only("local")
 def test_new_and_broken_files_are_noticed(stack):
     (stack.dags / "fresh.py").write_text("from airflow.sdk import DAG\ndag = DAG('fresh')\n")
     (stack.dags / "broken.py").write_text("from airflow.sdk import DAG\nimport no_such_module\n")
@@ -179,11 +183,12 @@ def test_commands_pass_through(stack):
 def test_no_secret_is_in_a_log_or_a_process_list(stack):
     text = stack.cli("logs", "--tail", "100000").stdout
     text += json.dumps([each.top() for each in stack.containers().values() if each.status == "running"])
-    assert "dumb-init" in text
+    assert "agoranomos_airflow.entrypoint" in text
     assert not [name for name in SECRETS if stack.setting(name) in text]
     assert "p%24w" not in text
 
 
+@pytest.mark.only("celery")
 def test_status_fails_while_a_service_is_stopped_and_up_mends_it(stack):
     stack.containers()["airflow-triggerer"].stop()
     status = stack.json("status", code=1)
@@ -194,6 +199,7 @@ def test_status_fails_while_a_service_is_stopped_and_up_mends_it(stack):
         assert 0 < service["memory_used"] < service["memory_limit"]
 
 
+@pytest.mark.only("local")
 def test_our_patches_still_fit_this_airflow(stack):
     for script in sorted((REPOSITORY / "tests/airflow").glob("check_*.py")):
         assert stack.execute("airflow-scheduler", "python", "-c", script.read_text()).endswith("checked"), script.name

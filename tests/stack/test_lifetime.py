@@ -76,7 +76,7 @@ def test_switching_to_celery_lets_a_task_finish_and_keeps_history(site):
     run = site.start_run("gated", gate="switch").wait_for("wait", "running")
     site.set(COMPOSE_FILE=CELERY, AIRFLOW_TASK_RETRIES=2)
     with site.begin("up") as up:
-        assert any("once its running tasks have ended" in line for line in up.stdout)
+        assert any("Waiting for gated.wait" in line for line in up.stdout)
         (site.home / "data/switch").touch()
         assert up.wait() == 0, up.stdout.read()
     assert run.wait().result("wait") == ("success", 1)

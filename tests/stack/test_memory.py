@@ -11,11 +11,6 @@ from support.hogs import MIB, SHAPES, Arena, forget, is_explained
 from support.site import wait_until
 
 
-def only_local(stack):
-    if stack.uses_celery:
-        pytest.skip("only the LocalExecutor's tasks take turns")
-
-
 def pid_of(stack, pattern):
     script = f"grep -las '{pattern}' /proc/[0-9]*/cmdline | cut -d/ -f3"
     found = stack.execute(stack.task_service, "sh", "-c", script).split()
@@ -61,7 +56,7 @@ class TestEveryShape:
 
 def test_a_large_steady_task_outlives_a_smaller_one_that_runs_away(stack):
     steady, pid = start_holder(stack, "steady", 1000)
-    ranks = f"cat /proc/{pid}/oom_score_adj /proc/$(cut -d' ' -f4 /proc/{pid}/stat)/oom_score_adj"
+    ranks = f"cat /proc/{pid}/oom_score_adj /proc/$(grep PPid /proc/{pid}/status | cut -f2)/oom_score_adj"
     assert stack.execute(stack.task_service, "sh", "-c", ranks).split() == ["1000", "0"]
 
     log = stack.start_run("hog", shape="slowly").wait().log("take")
@@ -124,8 +119,8 @@ def test_declarations(stack):
     assert "Write an amount with its unit" in text
 
 
+@pytest.mark.only("local")
 def test_a_crowd_passes_on_retry_and_then_takes_turns(stack):
-    only_local(stack)
     unknown = stack.start_run("crowd").wait()
     assert unknown.state() == "success"
     assert max(task["try_number"] for task in unknown.tasks()) == 2
@@ -133,19 +128,21 @@ def test_a_crowd_passes_on_retry_and_then_takes_turns(stack):
     assert {(task["state"], task["try_number"]) for task in known.tasks()} == {("success", 1)}
 
 
+@pytest.mark.only("local")
 def test_a_waiting_task_is_visible_and_small_ones_pass_it(stack):
-    only_local(stack)
     first = stack.start_run("large", gate="first").wait_for("hold", "running")
     second = stack.start_run("large", gate="first")
     wait_until(lambda: "large.hold waits for memory: it needs 1.0 GiB" in stack.cli("status").stdout, "the wait")
     assert stack.start_run("hello").wait().state() == "success"
     assert second.task("hold")["state"] == "scheduled"
-    assert stack.api("GET", "eventLogs", params={"event": "waiting for memory", "dag_id": "large"})["total_entries"]
+    events = stack.api("GET", "eventLogs", params={"dag_id": "large"})["event_logs"]
+    assert "waiting for memory" in [event["event"] for event in events]
     release(stack, "first")
     assert first.wait().result("hold") == second.wait().result("hold") == ("success", 1)
     assert stack.json("memory")["waiting"] == []
 
 
+@pytest.mark.only("local")
 def test_history_is_bounded_and_growth_is_seen_coming(stack):
     stack.sql(
         "INSERT INTO agoranomos.memory_peaks SELECT 'failing', 'divide', 'old' || n, -1, 1, (200 + 20 * n) * 2^20,"
@@ -162,6 +159,7 @@ def test_history_is_bounded_and_growth_is_seen_coming(stack):
     forget(stack, "failing")
 
 
+@pytest.mark.only("local")
 def test_the_page_needs_a_login_and_respects_access_to_each_dag(stack):
     stack.start_run("hello").wait(), stack.start_run("failing").wait()
     for path in ("memory", "memory.json", "memory-waits.json"):
@@ -182,6 +180,7 @@ def test_the_page_needs_a_login_and_respects_access_to_each_dag(stack):
     assert "divide" not in stack.request("GET", "/agoranomos/memory", reader).text
 
 
+@pytest.mark.only("local")
 def test_the_page_in_a_browser(stack):
     run = stack.start_run("hello", name="memory page").wait()
     name = "<img src=x onerror=alert(1)>"

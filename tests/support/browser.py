@@ -18,8 +18,10 @@ def logged_in(url, username, password):
     options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     options.add_argument("--no-proxy-server")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
-        browser.get(url)
-        wait_until(lambda: browser.find_elements(By.NAME, "username"), "the login form")
+        # Chromium drops its requests whenever Docker changes the host's network interfaces.
+        browser.implicitly_wait(15)
+        wait_until(lambda: browser.get(url) or browser.find_elements(By.NAME, "username"), "the login form")
+        browser.implicitly_wait(0)
         browser.find_element(By.NAME, "username").send_keys(username)
         browser.find_element(By.NAME, "password").send_keys(password + "\n")
         wait_for_text(browser, "Dags")

@@ -1,5 +1,6 @@
 """One round of the memory drill: offenders run out of memory beside two innocent tasks."""
 
+import re
 import uuid
 from dataclasses import dataclass
 
@@ -57,8 +58,10 @@ class Arena:
         wait_until(lambda: len(self.task_processes()) == 10, "the bystanders to fork")
 
     def task_processes(self):
-        rows = self.site.containers()[self.site.task_service].top(ps_args="-o pid,ni")["Processes"]
-        return {pid for pid, niceness in rows if niceness == "19"}
+        rows = self.site.containers()[self.site.task_service].top(ps_args="-o pid,args")["Processes"]
+        return {
+            pid for pid, title in rows if re.match(r"airflow worker -- [0-9a-f]{8}-|.* -S -c |head -c|tail$", title)
+        }
 
     def dismiss_bystanders(self):
         (self.site.home / "data" / self.gate).touch()

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -98,6 +99,8 @@ class Site:
     def begin(self, *arguments):
         """The CLI, running beside the test."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        # A test run in the background has SIGINT ignored, and a child would inherit that.
+        pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen([self.launcher, *arguments], **pipes, **self._options())
 
     def json(self, *arguments, code=0):
@@ -121,7 +124,7 @@ class Site:
 
     @property
     def url(self):
-        return f"http://127.0.0.1:{self.setting('AIRFLOW_PORT')}"
+        return f"http://127.0.0.1:{self.setting('AIRFLOW_PORT') or 8080}"
 
     def containers(self):
         labels = [f"com.docker.compose.project={self.project}", "com.docker.compose.oneoff=False"]

@@ -41,6 +41,11 @@ def test_a_line_that_compose_would_misread_is_refused_without_its_value(line, ca
     assert "ecret" not in str(refusal.value)
 
 
+def test_lines_that_end_in_cr_alone_are_not_taken_for_one_comment():
+    with pytest.raises(Problem, match="CR alone"):
+        values("# note\rA=1\r")
+
+
 @given(st.text(), st.sampled_from(["", "B=1", "B=1\r\n", "#A=\nB=1\n", "A=old # why\nB=1\n", "A='x\ny'\nB=1"]))
 def test_a_written_value_reads_back_and_the_others_stay(value, text):
     assert values(envfile.updated(text, {"A": value}, {})) == values(text) | {"A": value}

@@ -5,7 +5,7 @@ import pytest
 from agoranomos import apt, network
 from agoranomos.errors import Problem
 from agoranomos.images import airflow, bases, build
-from agoranomos_airflow import entrypoint, image_check
+from agoranomos_airflow import credentials, image_check
 
 
 @pytest.mark.parametrize(
@@ -85,10 +85,7 @@ def test_the_import_check_finds_packages_within_namespaces():
     assert image_check.entry_modules(map(PurePath, files)) == ["google.cloud.storage", "six", "yaml"]
 
 
-def test_a_container_without_secrets_gets_no_database_address():
-    assert entrypoint.secret_options({"AIRFLOW_DB_PASSWORD": "", "VALKEY_PASSWORD": "a/b@c"}) == {
-        "celery": {
-            "broker_url": "redis://:a%2Fb%40c@valkey:6379/0",
-            "result_backend": "redis://:a%2Fb%40c@valkey:6379/1",
-        }
-    }
+def test_a_worker_gets_only_the_broker_and_under_its_own_user():
+    options = credentials.options({"AIRFLOW_DB_PASSWORD": "", "VALKEY_WORKER_PASSWORD": "a/b@c"})
+    assert options.keys() == {credentials.BROKER_URL, "AIRFLOW__CELERY__RESULT_BACKEND"}
+    assert options[credentials.BROKER_URL] == "redis://worker:a%2Fb%40c@valkey:6379/0"
