@@ -22,6 +22,7 @@ SHAPES = (
     "in_one_system_call",
     "two_at_once",
 )
+BYSTANDERS = ("small_and_busy", "forked")
 MIB = 2**20
 
 
@@ -35,9 +36,11 @@ class Outcome:
     kernel_kills: int
 
 
-def ask_cgroup(site, question):
-    script = f"from agoranomos_airflow.memory.cgroup import Cgroup; print(Cgroup().{question})"
-    return int(site.execute(site.task_service, "python", "-c", script))
+def held_and_kernel_kills(site):
+    script = (
+        "from agoranomos_airflow.memory.cgroup import Cgroup; c = Cgroup(); print(c.held().total, c.kernel_kills())"
+    )
+    return map(int, site.execute(site.task_service, "python", "-c", script).split())
 
 
 def forget(site, *dag_ids):
@@ -54,7 +57,8 @@ class Arena:
     def gather_bystanders(self):
         self.gate = uuid.uuid4().hex
         self.bystanders = self.site.start_run("bystanders", gate=self.gate)
-        self.bystanders.wait_for("small_and_busy", "running").wait_for("forked", "running")
+        for name in BYSTANDERS:
+            self.bystanders.wait_for(name, "running")
         wait_until(lambda: len(self.task_processes()) == 10, "the bystanders to fork")
 
     def task_processes(self):
@@ -71,7 +75,7 @@ class Arena:
         site = self.site
         forget(site, "hog", "bash_hog")
         starts, innocents = site.starts(), self.task_processes()
-        held, kills = ask_cgroup(site, "held().total"), ask_cgroup(site, "kernel_kills()")
+        held, kills = held_and_kernel_kills(site)
         if shape == "in_a_bash_command":
             runs = [site.start_run("bash_hog")]
         else:
@@ -86,15 +90,16 @@ class Arena:
             lambda: all(run.state() in ("success", "failed") for run in runs) or restarted(), "the offenders", 180
         )
         if restarted():
-            return Outcome(len(runs), 0, 2, True, True, 0)
+            return Outcome(len(runs), 0, len(BYSTANDERS), True, True, 0)
+        (held_after, kills_after), left = held_and_kernel_kills(site), self.task_processes()
         return Outcome(
             offenders=len(runs),
             explained=sum(is_explained(run.log("take")) and run.state() == "failed" for run in runs),
             innocents_lost=sum(task["state"] != "running" for task in self.bystanders.tasks())
-            or int(not innocents <= self.task_processes()),
+            or int(not innocents <= left),
             restarted=False,
-            memory_came_back=self.task_processes() <= innocents and ask_cgroup(site, "held().total") < held + 100 * MIB,
-            kernel_kills=ask_cgroup(site, "kernel_kills()") - kills,
+            memory_came_back=left <= innocents and held_after < held + 100 * MIB,
+            kernel_kills=kills_after - kills,
         )
 
 

@@ -77,7 +77,7 @@ def test_who_is_responsible(suspects, chosen):
 
 def test_a_task_has_its_orphans_but_not_those_of_an_earlier_task():
     def process(pid, parent, started, of_a_task=True):
-        return Process(pid, parent, started, of_a_task, False, False, False, 100 * MIB, 0)
+        return Process(pid, parent, started, of_a_task, False, False, False, 100 * MIB, 0, 0)
 
     tree = [process(1, 0, 0, False), process(5, 1, 1, False), process(6, 5, 10), process(7, 5, 20), process(8, 7, 21)]
     tree += [process(9, 5, 22), process(10, 9, 23), process(11, 0, 30, False)]

@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -53,7 +53,10 @@ def groups(tasks: list[board.Task], everyone: Mapping[int, Process]) -> Iterator
 
 
 class Census:
-    def __init__(self) -> None:
+    def __init__(self, keep_watch: Callable[[], None]) -> None:
+        """`keep_watch` is called between the slow steps of a census."""
+        self._keep_watch = keep_watch
+        self._fair_totals: dict[int, tuple[object, int]] = {}  # each with the state that it was measured in
         self.groups: list[Group] = []
         self.used: dict[int, int] = {}
         self.grew_at: dict[int, float] = {}
@@ -87,10 +90,12 @@ class Census:
             )
             for group in self.groups
         }
+        self._keep_watch()
         self.ledger.update(shared.segments(shared_total), activity)
         # What it maps of another's segment is not held against it.
         self.used = {group: each.anonymous + self.ledger.held_by(group) for group, each in footprints.items()}
         self._note_growth()
+        self._fair_totals = {group: kept for group, kept in self._fair_totals.items() if group in self.used}
 
     def _note_growth(self) -> None:
         now, marks, grew_at = time.monotonic(), {}, {}
@@ -111,8 +116,16 @@ class Census:
             own = max(full[group.id].anonymous - inherited, 0) if group.id in full else 0
             return Footprint(own + sum(each.anonymous for pid, each in full.items() if pid != group.id), mapped)
 
+        state = [(each.pid, each.resident, each.page_faults, each.pid in self._rollups) for each in group.members]
+        if group.id not in self._fair_totals or self._fair_totals[group.id][0] != state:
+            self._fair_totals[group.id] = state, self._fair_total(group, full, inherited)
+        # Its fair share includes a part of Airflow's pages: at most all of them.
+        return Footprint(max(self._fair_totals[group.id][1] - inherited, 0), mapped)
+
+    def _fair_total(self, group: Group, full: Mapping[int, Footprint], inherited: int) -> int:
         total = 0
         for member in group.members:
+            self._keep_watch()
             fair = processes.fair_footprint(member.pid, self._rollups.get(member.pid) if member.is_fork else None)
             if fair:
                 total += fair.anonymous
@@ -121,5 +134,4 @@ class Census:
             else:
                 # A fork that handed over nothing holds at least what it has more than its parent.
                 total += max(full[member.pid].anonymous - full.get(member.parent, Footprint(inherited, 0)).anonymous, 0)
-        # Its fair share includes a part of Airflow's pages: at most all of them.
-        return Footprint(max(total - inherited, 0), mapped)
+        return total

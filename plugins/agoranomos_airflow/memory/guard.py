@@ -5,6 +5,7 @@ import select
 import signal
 import socket
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,7 +28,8 @@ def pause_before_next_look(room_left: int, tasks_run: bool, is_moving: bool) -> 
 class Guard:
     def __init__(self, cgroup: Cgroup) -> None:
         self._cgroup = cgroup
-        self._census = Census()
+        self._census = Census(keep_watch=self._pause_if_in_danger)
+        self._paused: set[int] = set()
         self._kernel_kills = cgroup.kernel_kills()
         self._danger_line = self._held_at_census = 0
         self._earliest_census = self._latest_census = 0.0
@@ -43,7 +45,8 @@ class Guard:
         while True:
             held, now = self._cgroup.held().total, time.monotonic()
             has_changed = was_called or abs(held - self._held_at_census) >= CHANGE_WORTH_A_CENSUS
-            if held >= self._danger_line or (has_changed and self._cgroup.kernel_kills() != self._kernel_kills):
+            kernel_has_acted = has_changed and self._cgroup.kernel_kills() != self._kernel_kills
+            if held >= self._danger_line or self._paused or kernel_has_acted:
                 if not self._relieve():
                     self._wait(0.1)  # Airflow itself holds the memory: there is nobody to stop
             elif now >= (self._earliest_census if has_changed else self._latest_census):
@@ -53,6 +56,18 @@ class Guard:
             tasks_run, is_moving = bool(self._census.groups) or was_called, abs(held - previous) > MIB
             was_called |= self._wait(pause_before_next_look(self._danger_line - held, tasks_run, is_moving))
             previous = held
+
+    def _pause(self, pids: Iterable[int]) -> bool:
+        """Returns whether any of them was still running."""
+        running = set(pids) - self._paused
+        processes.send(running, signal.SIGSTOP)
+        self._paused |= running
+        return bool(running)
+
+    def _pause_if_in_danger(self) -> None:
+        """A census of many forks can take longer than a task needs to fill the margin."""
+        if self._cgroup.held().total >= self._danger_line:
+            self._pause(member.pid for group in self._census.groups for member in group.members)
 
     def _wait(self, seconds: float) -> bool:
         """Returns whether a process of a task has called."""
@@ -98,17 +113,15 @@ class Guard:
                     if confirmed.id == group.id:
                         self._stop(confirmed, "cap", self._census.used[group.id])
             finally:
-                processes.send(pids, signal.SIGCONT)
+                processes.send(set(pids) - self._paused, signal.SIGCONT)
 
     def _relieve(self) -> bool:
         """Pause every task, so that there is time to find the right one. Returns whether the danger is over."""
         before, used_before = self._census.groups, self._census.used
-        paused = {member.pid for group in before for member in group.members}
-        processes.send(paused, signal.SIGSTOP)
+        self._pause(member.pid for group in before for member in group.members)
         try:
-            while running := {pid for pid, each in processes.scan().items() if each.of_a_task} - paused:
-                processes.send(running, signal.SIGSTOP)
-                paused |= running
+            while self._pause(pid for pid, each in processes.scan().items() if each.of_a_task):
+                pass  # one may have forked meanwhile
             while True:
                 # A dying process's memory is no longer anybody's, and not yet free.
                 self._await_the_dying()
@@ -123,7 +136,8 @@ class Guard:
                     return False
                 self._stop(victim, "limit", self._census.used[victim.id])
         finally:
-            processes.send(paused, signal.SIGCONT)
+            processes.send(self._paused, signal.SIGCONT)
+            self._paused = set()
 
     def _await_the_dying(self) -> None:
         deadline = time.monotonic() + RELEASE_TIMEOUT

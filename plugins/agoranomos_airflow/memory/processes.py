@@ -23,6 +23,7 @@ class Process(NamedTuple):
     is_dying: bool
     is_dead: bool
     resident: int
+    page_faults: int
     kernel_ticks: int  # with those of the children that it has waited for
 
 
@@ -55,6 +56,7 @@ def look_up(pid: int) -> Process | None:
         is_dying=bool(flags & _EXITING or int(fields[28]) & 1 << signal.SIGKILL - 1),
         is_dead=fields[0] in b"ZX" and not has_threads,
         resident=int(fields[21]) * _PAGE,
+        page_faults=int(fields[7]),
         kernel_ticks=int(fields[12]) + int(fields[14]),
     )
 
