@@ -18,9 +18,12 @@ from urllib.parse import unquote_to_bytes
 
 from agoranomos_airflow.paths import AUDIT_REQUEST
 
-FOLDERS = ("/run", "/etc/agoranomos", "/opt/airflow", "/tmp", "/dev/shm")
-LARGEST_FILE = 4 * 1024**2
-MOST_FILES_IN_A_FOLDER = 3000
+FOLDERS = (
+    *("/run", "/etc/agoranomos", "/tmp", "/dev/shm"),
+    *(f"/opt/airflow/{name}" for name in ("config", "dags", "data", "logs", "plugins")),
+)
+LARGEST_FILE = 1024**2
+SECONDS_FOR_A_FOLDER = 3
 # Longer than the interval of the health check, whose process Docker gives the container's environment.
 PROCESS_WATCH_SECONDS = 6
 _BLOCK, _OVERLAP = 1024**2, 1024
@@ -85,10 +88,10 @@ def other_processes() -> set[bytes]:
 
 def files() -> Iterator[bytes]:
     for folder in FOLDERS:
-        paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
-        for _, path in zip(
-            range(MOST_FILES_IN_A_FOLDER), (each for each in paths if ".cache" not in each.parts), strict=False
-        ):
+        deadline = time.monotonic() + SECONDS_FOR_A_FOLDER
+        for path in (Path(parent, name) for parent, _, names in os.walk(folder) for name in names):
+            if time.monotonic() > deadline:
+                break
             with suppress(OSError):
                 if path.is_file() and path.stat().st_size <= LARGEST_FILE:
                     yield path.read_bytes()

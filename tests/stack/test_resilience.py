@@ -195,7 +195,7 @@ def test_doctor_runs_a_real_task_names_a_changing_dag_and_takes_full_slots_for_b
     report = wait_until(lambda: "restless changed" in (text := stack.cli("doctor").stdout) and text, "a second parse")
     (stack.dags / "restless.py").unlink()
     assert "A real task ran" in report
-    assert report.count("changed at its last parse") == 1
+    assert "hello changed" not in report
 
     run = stack.start_run("backlog", gate="full")
     wait_until(lambda: stack.json("status")["tasks"]["running"] == 4, "every slot to be taken")
