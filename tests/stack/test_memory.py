@@ -152,7 +152,7 @@ def test_history_is_bounded_and_growth_is_seen_coming(stack):
     task = figures(stack, "failing")["divide"]
     # It stands at 1400 MiB, and 1664 MiB is all the room.
     assert (task["growth_per_run"], task["runs_left"], task["at_risk"]) == (20 * MIB, 13, True)
-    assert "Close to outgrowing the memory: failing.divide" in stack.cli("status").stdout
+    assert re.search("Close to outgrowing the memory: .*failing.divide", stack.cli("status").stdout)
     assert re.search(r"failing.divide .* \+20.0 MiB a run +about 13", stack.cli("memory").stdout)
     stack.start_run("failing").wait()
     assert figures(stack, "failing")["divide"]["runs"] == 60
@@ -161,6 +161,7 @@ def test_history_is_bounded_and_growth_is_seen_coming(stack):
 
 @pytest.mark.only("local")
 def test_the_page_needs_a_login_and_respects_access_to_each_dag(stack):
+    stack.sql("DELETE FROM agoranomos.memory_peaks")
     stack.start_run("hello").wait(), stack.start_run("failing").wait()
     for path in ("memory", "memory.json", "memory-waits.json"):
         assert stack.request("GET", f"/agoranomos/{path}").status_code == 401
@@ -182,6 +183,7 @@ def test_the_page_needs_a_login_and_respects_access_to_each_dag(stack):
 
 @pytest.mark.only("local")
 def test_the_page_in_a_browser(stack):
+    stack.sql("DELETE FROM agoranomos.memory_peaks")  # so that every row is on the first screen
     run = stack.start_run("hello", name="memory page").wait()
     name = "<img src=x onerror=alert(1)>"
     stack.sql(f"INSERT INTO agoranomos.memory_peaks VALUES ('hello', '{name}', '{name}', -1, 1, 1, 1, 0)")
