@@ -166,7 +166,11 @@ class Site:
         return {dag["dag_id"] for dag in self.api("GET", "dags", params={"limit": 100})["dags"]}
 
     def start_run(self, dag_id, **conf):
-        wait_until(lambda: dag_id in self.dag_ids(), f"{dag_id} to be parsed")
+        def can_run():
+            # A DAG is listed a moment before it has its details.
+            return dag_id in self.dag_ids() and self.request("GET", f"/api/v2/dags/{dag_id}/details", self._token).ok
+
+        wait_until(can_run, f"{dag_id} to be parsed")
         self.api("PATCH", f"dags/{dag_id}", json={"is_paused": False})
         body = {"logical_date": datetime.now(timezone.utc).isoformat(), "conf": conf}
         return Run(self, dag_id, self.api("POST", f"dags/{dag_id}/dagRuns", json=body)["dag_run_id"])
